@@ -1,7 +1,6 @@
 #include "agent/subnet/far_end.hpp"
 
 #include <fmt/format.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -99,15 +98,6 @@ FarEndAnswer ask_far_end(const FarEndQuery& query) {
     return answer;
 }
 
-// Says whether the process has ended by then, and is gone.
-bool await_process(pid_t process, Clock::time_point deadline) {
-    while (::waitpid(process, nullptr, WNOHANG) == 0) {
-        if (Clock::now() >= deadline) return false;
-        std::this_thread::sleep_for(Seconds(0.005));
-    }
-    return true;
-}
-
 }  // namespace
 
 int print_far_end(const std::vector<std::string>& arguments) {
@@ -137,9 +127,9 @@ std::vector<FarEndAnswer> ask_far_ends(const std::vector<FarEndQuery>& queries, 
     for (std::size_t at = 0; at < queries.size(); ++at) {
         const auto& [process, output] = processes[at];
         if (process == 0) continue;
-        if (!await_process(process, deadline)) {
+        if (!await_exit(process, deadline)) {
             ::kill(process, SIGKILL);
-            await_process(process, after(Clock::now(), Seconds(0.02)));
+            await_exit(process, after(Clock::now(), Seconds(0.02)));
         }
         try {
             read_json(content_of(output), coder_of(answers[at]));

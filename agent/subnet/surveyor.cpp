@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,7 +26,7 @@ constexpr Seconds longest_tracing{3};
 constexpr Seconds longest_reading{1.5};
 constexpr int last_unicast_lid = 0xbfff;
 
-bool has_ended(pid_t process) { return ::waitpid(process, nullptr, WNOHANG) != 0; }
+bool has_ended(pid_t process) { return await_exit(process, {}).has_value(); }
 
 int number_up_to(const std::string& word, int most) {
     int number = 0;
@@ -62,10 +61,8 @@ int print_subnet_routes(const std::vector<std::string>& arguments) {
 
 SubnetSurveyor::~SubnetSurveyor() {
     kill_processes();
-    for (int tries = 0; tries < 20 && !killed_.empty(); ++tries) {
-        std::this_thread::sleep_for(Seconds(0.005));
-        std::erase_if(killed_, has_ended);
-    }
+    const auto until = after(Clock::now(), Seconds(0.1));
+    for (const pid_t process : killed_) await_exit(process, until);
 }
 
 void SubnetSurveyor::kill_processes() {

@@ -52,10 +52,7 @@ bool WorkerProcess::finish(Clock::time_point until) {
 void WorkerProcess::give_up() { loss_ = "the worker that makes the driver calls did not end"; }
 
 bool WorkerProcess::reap(Clock::time_point until) {
-    for (int status = 0; !status_; std::this_thread::sleep_for(std::chrono::microseconds(200))) {
-        if (::waitpid(pid_, &status, WNOHANG) != 0) status_ = status;
-        if (status_ || Clock::now() >= until) break;
-    }
+    if (!status_) status_ = await_exit(pid_, until);
     return status_.has_value();
 }
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <thread>
 
 namespace hostprobe {
 
@@ -47,6 +48,18 @@ pid_t spawn(const std::string& program, std::vector<std::string> arguments, cons
     if (TEMP_FAILURE_RETRY(::read(errors.get(), &error, sizeof error)) <= 0) return child;
     ::waitpid(child, nullptr, 0);
     throw refusal(error);
+}
+
+std::optional<int> await_exit(pid_t child, Clock::time_point deadline) {
+    const auto start = Clock::now();
+    int status = 0;
+    while (::waitpid(child, &status, WNOHANG) == 0) {
+        const auto now = Clock::now();
+        if (now >= deadline) return std::nullopt;
+        // A short wait is part of a check's time, and a long one should cost little CPU.
+        std::this_thread::sleep_for(std::clamp<Seconds>((now - start) / 100, Seconds(0.0002), Seconds(0.01)));
+    }
+    return status;
 }
 
 Descriptor scratch_file() {

@@ -6,11 +6,13 @@
 
 #include <cerrno>
 #include <csignal>
+#include <optional>
 #include <string>
 #include <system_error>
 #include <vector>
 
 #include "base/files/descriptor.hpp"
+#include "base/time.hpp"
 
 namespace hostprobe {
 
@@ -32,6 +34,9 @@ constexpr int no_stream = -1;
 // it has no others. It is killed when the calling thread ends. Throws std::system_error.
 pid_t spawn(const std::string& program, std::vector<std::string> arguments, const std::vector<int>& streams,
             bool own_group = false);
+
+// Reaps the child and gives its wait status, if it ends by the deadline. It looks at least once.
+std::optional<int> await_exit(pid_t child, Clock::time_point deadline);
 
 // A file in memory for a child's output, which unlike a pipe never makes the child wait.
 Descriptor scratch_file();

@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -38,14 +37,6 @@ constexpr auto task_variables = std::to_array<const char*>(
      "SLURM_DISTRIBUTION",   "SLURM_EXACT",           "SLURM_EXCLUSIVE",         "SLURM_LABELIO",
      "SLURM_UNBUFFEREDIO",   "SLURM_STDINMODE",       "SLURM_STDOUTMODE",        "SLURM_STDERRMODE"});
 
-bool ends_by(pid_t process, Clock::time_point deadline) {
-    while (::waitpid(process, nullptr, WNOHANG) == 0) {
-        if (Clock::now() >= deadline) return false;
-        std::this_thread::sleep_for(Seconds(0.01));
-    }
-    return true;
-}
-
 // A node's name need not be its host's. Where sinfo does not answer, the name must do.
 std::map<std::string, std::string> node_addresses(const std::string& list, Clock::time_point deadline) {
     const auto output = scratch_file();
@@ -53,7 +44,7 @@ std::map<std::string, std::string> node_addresses(const std::string& list, Clock
         const auto child =
             spawn("sinfo", {"sinfo", "--all", "--Node", "--noheader", "--nodes=" + list, "--format=%N %o"},
                   {no_stream, output.get(), no_stream});
-        if (!ends_by(child, deadline)) ::kill(child, SIGKILL);
+        if (!await_exit(child, deadline)) ::kill(child, SIGKILL);
     } catch (const std::system_error&) {
         return {};
     }
@@ -122,7 +113,7 @@ class JobStep {
         for (const int signal : {SIGTERM, SIGKILL}) {
             const auto deadline = after(Clock::now(), patience / 2);
             while (exchange(deadline)) continue;
-            if (ends_by(srun_, deadline)) return;
+            if (await_exit(srun_, deadline)) return;
             ::kill(srun_, signal);
         }
     }

@@ -1,7 +1,6 @@
 #include "schedulers/slurm/cluster.hpp"
 
 #include <fmt/format.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
@@ -48,13 +47,12 @@ std::string SlurmCluster::run(std::vector<std::string> words) const {
     const auto output = scratch_file();
     const auto errors = scratch_file();
     const pid_t child = spawn(installation_.tool(name), std::move(words), {no_stream, output.get(), errors.get()});
-    int status = 0;
-    for (; ::waitpid(child, &status, WNOHANG) == 0; std::this_thread::sleep_for(1ms)) {
-        if (Clock::now() < deadline_) continue;
+    const auto status = await_exit(child, deadline_);
+    if (!status) {
         ::kill(child, SIGKILL);
         throw std::runtime_error(name + " did not answer in time");
     }
-    if (status != 0) throw Refused(fmt::format("{} failed: {}", name, trimmed(content_of(errors))));
+    if (*status != 0) throw Refused(fmt::format("{} failed: {}", name, trimmed(content_of(errors))));
     return content_of(output);
 }
 
