@@ -1,11 +1,11 @@
 #include "agent/health/held_faults.hpp"
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <ctime>
 
 #include "agent/health/full_check.hpp"
+#include "model/history/period.hpp"
 #include "report/summary.hpp"
 
 namespace hostprobe {
@@ -69,12 +69,9 @@ std::vector<Finding> HeldFaults::findings() const {
     std::vector<Finding> shown;
     for (const auto& fault : faults_) {
         auto& finding = shown.emplace_back(fault.finding);
-        std::tm utc{};
-        const std::time_t time = fault.unix_time;
-        ::gmtime_r(&time, &utc);
-        finding.message += fmt::format(
-            " That was at {:%Y-%m-%dT%H:%M:%SZ}. This fault stays until a person clears it, even if later checks pass.",
-            utc);
+        finding.message +=
+            fmt::format(" That was at {}. This fault stays until a person clears it, even if later checks pass.",
+                        utc_text(WallTime(std::chrono::seconds(fault.unix_time))));
         finding.action = fmt::format("{} Afterwards, run `{}`.", action_of(finding), command_);
     }
     return shown;

@@ -34,8 +34,7 @@ bool answers_to(const Rnic& rnic, const std::string& name) {
 std::vector<PciAddress> numbered_gpus(const Host& host, std::string name) {
     remove_prefix(name, "gpu");
     const auto number = [](const std::string& text) {
-        const bool digits = text.find_first_not_of("0123456789") == std::string::npos;
-        return digits ? kernel_files::leading_number(text) : std::nullopt;
+        return all_digits(text) ? kernel_files::leading_number(text) : std::nullopt;
     };
     const auto dash = name.find('-');
     const auto first = number(name.substr(0, dash));

@@ -84,8 +84,7 @@ HostPort parse_listen(const std::string& text, int default_port) {
 std::string cited(std::string_view text) { return '\'' + shortened(printable(text.substr(0, 200)), 60) + '\''; }
 
 std::optional<int> plain_number(std::string_view text) {
-    if (text.empty() || text.size() > 9 || text.find_first_not_of("0123456789") != std::string_view::npos)
-        return std::nullopt;
+    if (text.size() > 9 || !all_digits(text)) return std::nullopt;
     return std::stoi(std::string(text));
 }
 

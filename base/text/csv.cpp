@@ -22,8 +22,7 @@ bool would_be_converted(const std::string& text) {
         {"e",    "t",         "am",  "pm",      "jan",  "january",  "feb",  "february", "mar",    "march",
          "apr",  "april",     "may", "jun",     "june", "jul",      "july", "aug",      "august", "sep",
          "sept", "september", "oct", "october", "nov",  "november", "dec",  "december"});
-    if (text.find_first_not_of("0123456789") == std::string::npos)
-        return text.size() > most_plain_digits || (text.size() > 1 && text.front() == '0');
+    if (all_digits(text)) return text.size() > most_plain_digits || (text.size() > 1 && text.front() == '0');
     auto letters = lower_case(text);
     if (letters == "true" || letters == "false" || letters.starts_with('#')) return true;
     std::erase_if(letters, [](char letter) { return letter < 'a' || letter > 'z'; });

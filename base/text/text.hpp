@@ -15,6 +15,10 @@ std::string printable(std::string_view text);
 // "...".
 std::string shortened(std::string text, std::size_t limit_bytes);
 
+inline bool all_digits(std::string_view text) {
+    return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
 std::string lower_case(std::string_view text);
 std::string trimmed(std::string_view text);
 std::string joined(const std::vector<std::string>& parts, std::string_view separator = ", ");

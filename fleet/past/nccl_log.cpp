@@ -25,8 +25,6 @@ constexpr std::size_t longest_log_line_bytes = 16 << 10;
 constexpr std::size_t longest_log_word_bytes = 253;
 constexpr auto nowhere = std::string_view::npos;
 
-bool all_digits(std::string_view text) { return !text.empty() && text.find_first_not_of("0123456789") == nowhere; }
-
 std::string_view text_after(std::string_view text, std::string_view label) {
     const auto at = text.find(label);
     return at == nowhere ? "" : text.substr(at + label.size());

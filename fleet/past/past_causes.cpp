@@ -1,6 +1,5 @@
 #include "fleet/past/past_causes.hpp"
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -84,9 +83,8 @@ void add_window(HostDigest& host, const ProbeWindow& window, Words& words) {
 }
 
 void add_times(Finding& finding, const Period& period) {
-    for (const auto& [name, time] : {std::pair("first", period.first), {"last", period.last}})
-        finding.evidence[name] =
-            fmt::format("{:%FT%TZ}", fmt::gmtime(static_cast<std::time_t>(time.time_since_epoch().count())));
+    finding.evidence["first"] = utc_text(period.first);
+    finding.evidence["last"] = utc_text(period.last);
 }
 
 // The times go through the merging of reports as evidence. Only a host's own finding has them by then.

@@ -116,7 +116,7 @@ std::optional<WallTime> read_time(const std::string& text, WallTime now) {
     // A small number is more likely a time ago that lacks its unit.
     constexpr std::size_t least_epoch_digits = 9;
     const auto digits = text.substr(text.starts_with('@') ? 1 : 0);
-    if (digits.find_first_not_of("0123456789") == std::string::npos) {
+    if (all_digits(digits)) {
         const auto number = kernel_files::leading_number<std::uint32_t>(digits);
         const bool meant = number && (text.starts_with('@') || digits.size() >= least_epoch_digits);
         return meant ? std::optional(WallTime(std::chrono::seconds(*number))) : std::nullopt;

@@ -19,11 +19,7 @@ std::optional<ReportTime> parse_report_time(std::string text) {
 }
 
 void json_form(Codec& io, ReportTime& time) {
-    const std::time_t seconds = time.time_since_epoch().count();
-    std::tm parts{};
-    std::array<char, 32> utc{};
-    const auto length = std::strftime(utc.data(), utc.size(), "%FT%TZ", gmtime_r(&seconds, &parts));
-    const auto text = io.converted(std::string(utc.data(), length));
+    const auto text = io.converted(utc_text(time));
     if (!text) return;
     const auto parsed = parse_report_time(*text);
     if (!parsed) io.refuse("is no time");

@@ -7,6 +7,17 @@
 #include <ctime>
 
 namespace hostprobe {
+namespace {
+
+std::string formatted(WallTime time, std::tm* (*split)(const std::time_t*, std::tm*), const char* format) {
+    const std::time_t seconds = time.time_since_epoch().count();
+    std::tm parts{};
+    split(&seconds, &parts);
+    std::array<char, 64> text{};
+    return {text.data(), std::strftime(text.data(), text.size(), format, &parts)};
+}
+
+}  // namespace
 
 Period Period::widened(Seconds before, Seconds behind) const {
     return {first - std::chrono::ceil<std::chrono::seconds>(before),
@@ -15,13 +26,8 @@ Period Period::widened(Seconds before, Seconds behind) const {
 
 Period Period::with(const Period& other) const { return {std::min(first, other.first), std::max(last, other.last)}; }
 
-std::string time_text(WallTime time) {
-    const std::time_t seconds = time.time_since_epoch().count();
-    std::tm parts{};
-    ::localtime_r(&seconds, &parts);
-    std::array<char, 64> text{};
-    return {text.data(), std::strftime(text.data(), text.size(), "%F %T %Z", &parts)};
-}
+std::string time_text(WallTime time) { return formatted(time, ::localtime_r, "%F %T %Z"); }
+std::string utc_text(WallTime time) { return formatted(time, ::gmtime_r, "%FT%TZ"); }
 
 std::string period_text(const Period& period) {
     return period.first == period.last ? "at " + time_text(period.first)

@@ -34,6 +34,7 @@ struct Timestamp {
 };
 
 std::string time_text(WallTime time);           // "2027-01-31 12:00:00 UTC", in the local time zone
+std::string utc_text(WallTime time);            // "2027-01-31T12:00:00Z"
 std::string period_text(const Period& period);  // "at ..." or "from ... to ..."
 std::string age_text(Seconds age);              // "90 s", "14 hours"
 

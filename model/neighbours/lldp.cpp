@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text/text.hpp"
+
 namespace hostprobe {
 namespace {
 
@@ -30,8 +32,7 @@ Neighbour LldpMessage::neighbour() const {
     const bool binary = port.subtype == port_mac || port.subtype == port_address;
     const auto port_id = id_text(port.bytes, binary);
     // An address or an internal index is on no front panel. Such a switch describes the port by its name.
-    const bool is_index =
-        port.subtype == port_locally_assigned && port_id.find_first_not_of("0123456789") == std::string::npos;
+    const bool is_index = port.subtype == port_locally_assigned && (port_id.empty() || all_digits(port_id));
     const auto description = binary || is_index ? neighbour_text(port_description) : "";
     const auto port_name = description.empty() ? port_id
                            : binary            ? description

@@ -1,9 +1,11 @@
 #include "schedulers/kubernetes/node_updater.hpp"
 
-#include <fmt/chrono.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include "model/history/period.hpp"
 
 namespace hostprobe {
 namespace {
@@ -19,8 +21,6 @@ bool has_taint_with(const Json& node, const char* effect) {
     return std::any_of(taints.begin(), taints.end(),
                        [&](const Json& taint) { return taint.at("key") == taint_key && taint.at("effect") == effect; });
 }
-
-std::string timestamp() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
 
 // "pcie.link_degraded" gives "PcieLinkDegraded".
 std::string reason_for(const NodeHealth& health) {
@@ -51,7 +51,7 @@ NodeUpdater::NodeUpdater(ApiClient& api, std::string node, const KubernetesSetti
 
 // An event that is lost must not hold up the taint.
 void NodeUpdater::emit(bool warning, const std::string& reason, const std::string& message) {
-    const auto now = timestamp();
+    const auto now = utc_text(wall_now());
     try {
         // As the kubelet's: in `default`, and with the name for a UID, by which `kubectl describe` finds them.
         api_.post("/api/v1/namespaces/default/events",
@@ -99,8 +99,8 @@ Json NodeUpdater::update_condition(Json node, NodeHealth health, const std::opti
                    {"status", status},
                    {"reason", reason},
                    {"message", message},
-                   {"lastHeartbeatTime", timestamp()}};
-    if (!same_status) condition["lastTransitionTime"] = timestamp();
+                   {"lastHeartbeatTime", utc_text(wall_now())}};
+    if (!same_status) condition["lastTransitionTime"] = utc_text(wall_now());
     node = api_.patch(path_ + "/status", {{"status", {{"conditions", Json::array({condition})}}}});
     last_heartbeat_ = now;
     const bool alarm =
