@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <set>
-#include <system_error>
-#include <thread>
 #include <utility>
 
 #include "base/files/kernel_files.hpp"
+#include "base/process/detached.hpp"
 #include "collectors/part_identity.hpp"
 #include "formats/state/topics.hpp"
 #include "pcie/classify.hpp"
@@ -60,14 +59,9 @@ void PartLookup::ask_unknown_cards(const Host& host, const PartIdentities& known
             function->virtual_function || !is_wanted(rnic))
             continue;
         if (!card->second.serial.empty() && !card->second.remembered) continue;
-        std::packaged_task<std::string()> read(
+        auto answer = start_detached(
             [reader = reader_, file = function_folder(root_, function->address) + "/vpd"] { return reader(file); });
-        auto answer = read.get_future();
-        try {
-            std::thread(std::move(read)).detach();
-        } catch (const std::system_error&) {
-            return;  // out of threads, and a later run asks again
-        }
+        if (!answer.valid()) return;  // a later run asks again
         asked_.emplace(card->first, std::move(answer));
     }
 }

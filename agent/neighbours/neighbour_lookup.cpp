@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <map>
-#include <system_error>
-#include <thread>
 #include <utility>
 
 #include "agent/host/part_lookup.hpp"
 #include "base/lists.hpp"
+#include "base/process/detached.hpp"
 #include "base/text/text.hpp"
 #include "drivers/lldpd/lldpd.hpp"
 #include "formats/state/neighbours.hpp"
@@ -87,15 +86,8 @@ void NeighbourLookup::begin(const Host& host, const Scope& scope) {
             }
         }
     }
-    std::packaged_task<NeighbourPorts()> task(
+    answers_ = start_detached(
         [ports = std::move(ports), known = *known_, options = options_] { return look_up(ports, known, options); });
-    auto answers = task.get_future();
-    try {
-        std::thread(std::move(task)).detach();
-    } catch (const std::system_error&) {
-        return;  // out of threads, and a later run asks again
-    }
-    answers_ = std::move(answers);
 }
 
 // A wait that cannot last a whole interval would only bring the command close to its deadline.

@@ -1,12 +1,10 @@
 #include "agent/optics/optics_reading.hpp"
 
 #include <algorithm>
-#include <condition_variable>
 #include <mutex>
-#include <system_error>
-#include <thread>
 #include <utility>
 
+#include "base/process/detached.hpp"
 #include "collectors/optics/port_optics.hpp"
 #include "formats/state/topics.hpp"
 #include "rules/optics/light.hpp"
@@ -36,36 +34,23 @@ void compare_with_records(OpticsEvidence& evidence, State& state) {
 }  // namespace
 
 struct OpticsReading::Progress {
-    std::vector<CabledPort> ports;
     std::mutex mutex;
-    std::condition_variable changed;
     OpticsEvidence evidence;
-    bool ended = false;
 };
 
 OpticsReading::OpticsReading(std::vector<CabledPort> ports) : progress_(std::make_shared<Progress>()) {
-    progress_->ports = std::move(ports);
-    for (const auto& cabled : progress_->ports) progress_->evidence[cabled.wire].unread = Reason::no_answer;
-    const auto read_all = [progress = progress_] {
-        for (const auto& cabled : progress->ports) {
+    for (const auto& cabled : ports) progress_->evidence[cabled.wire].unread = Reason::no_answer;
+    ended_ = start_detached([progress = progress_, ports = std::move(ports)] {
+        for (const auto& cabled : ports) {
             auto optics = read_port_optics(cabled.rnic_name, cabled.port);
             const std::lock_guard lock(progress->mutex);
             progress->evidence[cabled.wire] = std::move(optics);
         }
-        const std::lock_guard lock(progress->mutex);
-        progress->ended = true;
-        progress->changed.notify_all();
-    };
-    try {
-        std::thread(read_all).detach();
-    } catch (const std::system_error&) {
-        progress_->ended = true;  // out of threads
-    }
+    });
 }
 
 bool OpticsReading::wait_until(Clock::time_point time) const {
-    std::unique_lock lock(progress_->mutex);
-    return progress_->changed.wait_until(lock, time, [&] { return progress_->ended; });
+    return !ended_.valid() || ended_.wait_until(time) == std::future_status::ready;
 }
 
 OpticsEvidence OpticsReading::result(State& state) const {

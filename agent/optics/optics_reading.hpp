@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <memory>
 #include <vector>
 
@@ -22,6 +23,7 @@ class OpticsReading {
   private:
     struct Progress;
     std::shared_ptr<Progress> progress_;
+    std::future<void> ended_;
 };
 
 enum class OpticsExtent { suspects, all };
