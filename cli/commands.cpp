@@ -119,9 +119,7 @@ std::string explanation(const Invocation& call) {
     if (code.starts_with("hostprobe:"))
         throw InputError("that is the reason of a drain. Run `hostprobe why` on the node.");
     if (const auto text = error_number_text(code, terminal)) return *text;
-    const auto near = near_matches(code, transformed(catalogue(), [](auto& entry) { return std::string(entry.code); }));
-    throw InputError(fmt::format("no finding has the code '{}'. {}`hostprobe explain` lists them all.", *call.code,
-                                 near.empty() ? "" : fmt::format("Did you mean {}? ", joined(near, " or "))));
+    throw InputError(unknown_code_text(code));
 }
 
 }  // namespace

@@ -75,8 +75,8 @@ bool HealthState::has_current_check(Clock::time_point now) const {
 }
 
 Seconds HealthState::longest_silence(LiveSource source) const {
-    const auto skipped = std::min(settings_.counter_interval, Seconds{1});  // while the counters are quiet
-    return settings_.stall + (source == LiveSource::r2r ? Seconds{} : settings_.counter_interval + skipped);
+    const auto between_readings = settings_.counter_interval * (settings_.skips_quiet_counters() ? 2 : 1);
+    return settings_.stall + (source == LiveSource::r2r ? Seconds{} : between_readings);
 }
 
 bool HealthState::is_stalled(LiveSource source, Clock::time_point now) const {

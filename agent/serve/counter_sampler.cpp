@@ -14,8 +14,6 @@ namespace hostprobe {
 namespace {
 
 constexpr Seconds first_counter_window{0.25};
-// Most counters are a command to the firmware, and reading them is most of what the agent costs.
-constexpr Seconds longest_quiet_window{2};
 
 }  // namespace
 
@@ -114,9 +112,8 @@ std::optional<CounterSampler::Sample> CounterSampler::sample(const std::function
     seen.actions = memory_.take_actions();
     gpu_use_.look(context.job, context.checked, sampled_);
     add_use(context.checked ? std::set<PciAddress>{} : busy_gpus, context.connections->keys, seen.load);
-    may_skip_ = 2 * config_.serve.counter_interval <= longest_quiet_window && !seen.load.congested &&
-                !seen.load.disturbed && seen.resending.empty() && seen.assessment.verdict() == Verdict::pass &&
-                !memory_.needs_each_look();
+    may_skip_ = config_.serve.skips_quiet_counters() && !seen.load.congested && !seen.load.disturbed &&
+                seen.resending.empty() && seen.assessment.verdict() == Verdict::pass && !memory_.needs_each_look();
     return seen;
 }
 

@@ -15,11 +15,8 @@ namespace {
 
 Code code_named(const std::string& name, const ConfigEntry& entry) {
     auto code = Code::parse(name);
-    if (code.entry() != nullptr) return code;
-    const auto near = near_matches(name, transformed(catalogue(), [](auto& row) { return std::string(row.code); }));
-    entry.refuse(fmt::format(
-        "no finding has the code '{}'. {}", name,
-        near.empty() ? "`hostprobe explain` lists them all." : fmt::format("Did you mean {}?", joined(near, " or "))));
+    if (code.entry() == nullptr) entry.refuse(unknown_code_text(name));
+    return code;
 }
 
 // An empty list would stand for all, which is the opposite of what it says.

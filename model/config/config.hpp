@@ -98,6 +98,10 @@ struct ServeSettings {
     Seconds confirm{1};                              // before the full check that confirms a change
     Seconds clear = calibration::alarm_clear_time;   // for which an alarm from counters or R2R must be absent
     Seconds stall = calibration::source_stall_time;  // after which a source that says nothing makes the verdict unknown
+
+    // Most counters are a command to the firmware, and reading them is most of what the agent costs. So while they are
+    // quiet, every second reading is left out.
+    bool skips_quiet_counters() const { return counter_interval <= Seconds{1}; }
     std::optional<Seconds> stale;
     double pause_share = calibration::pause_share;
     std::vector<std::string> daemons;  // programs that hold devices and are no jobs, beside the known ones

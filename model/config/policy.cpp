@@ -156,13 +156,7 @@ void apply_policy(const FindingPolicy& policy, std::vector<Finding>& findings) {
 void apply_policy(const FindingPolicy& policy, Assessment& assessment) {
     if (policy.empty()) return;
     apply_policy(policy, assessment.findings);
-    for (const auto& finding : assessment.findings) {
-        if (finding.severity != Severity::fail) continue;
-        for (auto& item : assessment.proof) {
-            if (finding.suspect(item.component) || contains(finding.affected, item.component))
-                item = {item.component, ProofState::faulty};
-        }
-    }
+    for (const auto& finding : assessment.findings) mark_faulty(assessment.proof, finding);
 }
 
 void note_unusable_parts(Test test, Assessment& assessment) {

@@ -46,4 +46,7 @@ class Code {
 
 std::vector<CatalogueEntry> catalogue();  // ordered by code
 
+// The error for a name that is no code, with the codes that are near it.
+std::string unknown_code_text(std::string_view name);
+
 }  // namespace hostprobe

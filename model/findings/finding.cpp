@@ -27,6 +27,14 @@ void Finding::shorten_headline() {
     if (headline.size() > headline_bytes) headline = one_line(*this);
 }
 
+void mark_faulty(Proof& proof, const Finding& finding) {
+    if (finding.severity != Severity::fail) return;
+    for (auto& item : proof) {
+        if (finding.suspect(item.component) || contains(finding.affected, item.component))
+            item = {item.component, ProofState::faulty};
+    }
+}
+
 void Assessment::add(Assessment other) {
     std::move(other.findings.begin(), other.findings.end(), std::back_inserter(findings));
     std::move(other.not_checked.begin(), other.not_checked.end(), std::back_inserter(not_checked));

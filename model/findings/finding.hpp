@@ -117,6 +117,9 @@ inline Finding defect(const Code& code, Severity severity, std::string headline,
 // Gives each hardware finding the parts behind its suspects. With nothing known, a finding keeps those that it has.
 void name_parts(std::vector<Finding>& findings, const PartIdentities& known);
 
+// Marks the parts that a failure suspects or affects as faulty. Other findings change nothing.
+void mark_faulty(Proof& proof, const Finding& finding);
+
 // The worst alarm that suspects the component, or null.
 Finding* alarm_on(Assessment& assessment, const Component& component);
 

@@ -12,6 +12,15 @@ constexpr std::size_t component_tag = part_fields.size();
 constexpr std::size_t remembered_tag = component_tag + 1;
 constexpr std::size_t end_tag = component_tag + 2;
 
+template <typename Visit>
+void for_entries(std::string_view bytes, const Visit& visit) {
+    while (!bytes.empty()) {
+        const auto text = bytes.substr(2, static_cast<unsigned char>(bytes[1]));
+        visit(std::size_t{static_cast<unsigned char>(bytes[0])}, text);
+        bytes.remove_prefix(2 + text.size());
+    }
+}
+
 }  // namespace
 
 void PackedParts::add(std::size_t tag, std::string_view text) {
@@ -34,18 +43,15 @@ PartIdentities PackedParts::unpacked() const {
     PartIdentities known;
     PartIdentity part;
     std::string_view name;
-    for (std::string_view rest = bytes_; !rest.empty();) {
-        const std::size_t tag = static_cast<unsigned char>(rest[0]);
-        const auto text = rest.substr(2, static_cast<unsigned char>(rest[1]));
-        rest.remove_prefix(2 + text.size());
+    for_entries(bytes_, [&](std::size_t tag, std::string_view text) {
         if (tag < part_fields.size()) part.*part_fields.at(tag).text = text;
         if (tag == component_tag) name = text;
         if (tag == remembered_tag) part.remembered = true;
-        if (tag != end_tag) continue;
+        if (tag != end_tag) return;
         if (!name.empty()) known.emplace(Component::parse(name), std::move(part));
         part = {};
         name = {};
-    }
+    });
     return known;
 }
 
@@ -53,21 +59,18 @@ std::vector<WireEnd> PackedParts::far_ends() const {
     std::vector<WireEnd> ends;
     WireEnd end;
     bool current = true;
-    for (std::string_view rest = bytes_; !rest.empty();) {
-        const std::size_t tag = static_cast<unsigned char>(rest[0]);
-        const auto text = rest.substr(2, static_cast<unsigned char>(rest[1]));
-        rest.remove_prefix(2 + text.size());
+    for_entries(bytes_, [&](std::size_t tag, std::string_view text) {
         const auto field = tag < part_fields.size() ? part_fields[tag].text : nullptr;
         if (tag == component_tag) end.wire = Component::id_of(text);
         if (field == &PartIdentity::switch_id) end.switch_id = text;
         if (field == &PartIdentity::switch_name) end.switch_name = text;
         if (field == &PartIdentity::switch_port) end.switch_port = text;
         if (field == &PartIdentity::switch_last_seen || tag == remembered_tag) current = false;
-        if (tag != end_tag) continue;
+        if (tag != end_tag) return;
         if (current && !end.switch_id.empty()) ends.push_back(end);
         end = {};
         current = true;
-    }
+    });
     return ends;
 }
 

@@ -188,10 +188,7 @@ void add_known(Assessment& assessment, const std::vector<Finding>& known) {
         const auto repeats = [&](const Finding& own) { return same_event(own, finding); };
         const bool adds_to_alarm = finding.severity == Severity::info && finding.code.has(trait::about_wire);
         if (!adds_to_alarm && std::ranges::any_of(assessment.findings, repeats)) continue;
-        for (auto& item : assessment.proof) {
-            const bool named = finding.suspect(item.component) || contains(finding.affected, item.component);
-            if (named && finding.severity == Severity::fail) item = {item.component, ProofState::faulty};
-        }
+        mark_faulty(assessment.proof, finding);
         // The past clears no suspect of the present.
         if (const auto* const alarm =
                 finding.suspects.empty() ? nullptr : alarm_on(assessment, finding.suspects.front())) {
