@@ -20,6 +20,8 @@ MOST_SHARE_WHEN_REUSED = 1 / 3
 RNIC_COSTS = {"open_device_ms": 20, "qp_ms": 2, "reg_mr_ms": 3}  # assumed
 COSTS = {"With the costs measured on one H100": {"cuda_init_ms": 95, "gpu_context_ms": 50},
          "With a slow GPU driver's assumed costs": {"cuda_init_ms": 400, "gpu_context_ms": 300}}
+ROUTES = {"by dma-buf": {}, "by dma-buf with a context for each GPU": {"own_context": True},
+          "by peer memory": {"dmabuf": False}}
 
 
 def worst_error(scenario: Json, report: Json) -> float:
@@ -62,7 +64,7 @@ def compare(simulator: Simulator, title: str, scenario: Json, pairs: int, runs: 
     if "costs" not in scenario:
         print("  Driver calls:", ", ".join(f"{name} {count}" for name, count in report["driver_calls"].items()))
         return bool(peer) and median(own) <= MOST_SHARE_OF_PERFTEST * median(peer)
-    contexts = report["driver_calls"]["creating a GPU context"]
+    contexts = report["driver_calls"].get("creating a GPU context", 0)
     beyond = median(own) - (scenario["costs"]["cuda_init_ms"] + contexts * scenario["costs"]["gpu_context_ms"]) / 1000
     print(f"  {beyond:.3f} s beyond cuInit and {contexts} context(s)", flush=True)
     return bool(beyond <= MOST_SECONDS_BEYOND_DRIVER)
@@ -104,12 +106,11 @@ def main() -> int:
     scenario = simulator.named("hgx-h100")
     met = compare(simulator, "No set-up costs", scenario, 1, args.runs)
     met &= reuses_quickly(simulator, "No set-up costs", scenario, args.runs)
-    own_contexts = [device | {"own_context": True} for device in scenario["devices"]]
     for title, costs in COSTS.items():
         costly = scenario | {"costs": costs | RNIC_COSTS}
-        met &= compare(simulator, title, costly, 8, args.runs)
-        met &= compare(simulator, f"{title}, and a context for each GPU", costly | {"devices": own_contexts}, 8,
-                       args.runs)
+        for route, fields in ROUTES.items():
+            devices = [device | fields for device in scenario["devices"]]
+            met &= compare(simulator, f"{title}, {route}", costly | {"devices": devices}, 8, args.runs)
         met &= reuses_quickly(simulator, title, costly, args.runs)
     scaling(simulator, args.runs)
     for name in ("slow-gpu-link", "x8", "acs", "flapping-link", "slow-memory"):

@@ -87,7 +87,8 @@ void LoopbackTester::start_gpu(int endpoint) {
     made.open = tasks_.start([wanted, idle = made.known_idle, driver = wanted.amd ? hip_ : cuda_, own] {
         idle.get();
         auto gpu = driver.get()(*wanted.gpu, own);
-        if (!gpu->has_gpudirect() || failure_of([&] { gpu->dma_buf(false); })) gpu->context_buffer();
+        // A GPU that gives no memory fails here, and not once for each RNIC.
+        if (!gpu->has_gpudirect() || !offers_memory_for_rdma(*gpu)) gpu->context_buffer();
         return gpu;
     });
 }

@@ -22,7 +22,7 @@ class CudaGpu final : public Gpu {
           context_(std::async(std::launch::deferred, [this] { return create_context(); })),
           acquired_(std::async(std::launch::deferred,
                                [this] { return shared_context_->acquire([this] { return context_.get(); }); })),
-          bare_buffer_(std::async(std::launch::deferred, [this] { return map_without_context(); })) {
+          mapped_buffer_(std::async(std::launch::deferred, [this] { return map_without_context(); })) {
         open(address);
         // A driver older than 11.3 does not know the attribute, and registration then decides.
         int supported = 0;
@@ -34,6 +34,10 @@ class CudaGpu final : public Gpu {
 
     void enter() override { make_current(context_.get()); }
     bool has_gpudirect() const override { return gpudirect_; }
+    std::optional<GpuAddress> mapped_buffer() override {
+        if (failure_of([&] { mapped_buffer_.get(); })) return std::nullopt;
+        return mapped_buffer_.get();
+    }
 
   private:
     void make_current(const GpuContext& context) { check(api_->set_context.name, api_->set_context(context.get())); }
@@ -78,7 +82,7 @@ class CudaGpu final : public Gpu {
         }
         try {
             // Mapped first, so that a GPU which hangs or refuses is never the one that the others wait for.
-            const auto address = bare_buffer_.get();
+            const auto address = mapped_buffer_.get();
             make_current(acquired_.get());
             return export_range(address, through_pcie);
         } catch (const DriverError&) {
@@ -97,7 +101,7 @@ class CudaGpu final : public Gpu {
     std::shared_ptr<SharedGpuContext> shared_context_;
     std::shared_future<GpuContext> context_;
     std::shared_future<GpuContext> acquired_;
-    std::shared_future<GpuAddress> bare_buffer_;
+    std::shared_future<GpuAddress> mapped_buffer_;
     bool gpudirect_ = true;
 };
 

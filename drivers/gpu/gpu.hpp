@@ -48,6 +48,8 @@ class Gpu {
     // Each is made at its first use, and a refusal is thrown to every caller.
     const DmaBuf& dma_buf(bool through_pcie) { return (through_pcie ? pcie_dma_buf_ : dma_buf_).get(); }
     GpuAddress context_buffer() { return context_buffer_.get(); }
+    // Memory that cost no context, where the driver gives such.
+    virtual std::optional<GpuAddress> mapped_buffer() { return std::nullopt; }
     // False only where the driver says that this model has none.
     virtual bool has_gpudirect() const { return true; }
     // Why the dma-buf may be in host memory, now that an RNIC has registered it.

@@ -61,6 +61,11 @@ std::optional<PciAddress> find_data_direct(const VerbsDevice& device, const Call
     return PciAddress::parse(std::filesystem::path(path.data()).filename().string());
 }
 
+bool offers_memory_for_rdma(Gpu& gpu) {
+    const auto refusal = failure_of([&] { gpu.dma_buf(false); });
+    return !refusal || (refusal->obstacle == Obstacle::unsupported && gpu.mapped_buffer());
+}
+
 GpuRegion register_gpu(const VerbsDevice& device, Gpu& gpu, RegistrationRoutes routes, const Caller& caller) {
     if (!gpu.has_gpudirect()) throw DriverError(Obstacle::unsupported, "the GPU's model has no GPUDirect RDMA");
     GpuRegion made;
@@ -85,6 +90,12 @@ GpuRegion register_gpu(const VerbsDevice& device, Gpu& gpu, RegistrationRoutes r
         throw DriverError(dma_buf->obstacle == Obstacle::in_use ? Obstacle::in_use : Obstacle::unsupported,
                           dma_buf->detail);
     }
+
+    // The kernel finds peer memory by the process and the address alone, so it gives this GPU's pages or refuses.
+    // Some drivers take only what a context has allocated.
+    if (const auto mapped = gpu.mapped_buffer();
+        mapped && !failure_of([&] { made = by_peer_memory(device, *mapped, caller); }))
+        return made;
 
     const auto address = gpu.context_buffer();
     if (!peer_memory) peer_memory = failure_of([&] { made = by_peer_memory(device, address, caller); });

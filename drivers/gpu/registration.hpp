@@ -22,6 +22,9 @@ struct RegistrationRoutes {
 // The second PCI function through which a Data Direct NIC reaches GPUs, if the RNIC is one.
 std::optional<PciAddress> find_data_direct(const VerbsDevice& device, const Caller& caller);
 
+// Exports the GPU's dma-buf or, where its driver has none, maps a buffer for peer memory. Says whether that worked.
+bool offers_memory_for_rdma(Gpu& gpu);
+
 // Tries Data Direct, then dma-buf, then peer memory. When all refuse, throws DriverError with each one's reason.
 GpuRegion register_gpu(const VerbsDevice& device, Gpu& gpu, RegistrationRoutes routes, const Caller& caller);
 

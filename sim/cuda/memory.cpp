@@ -98,7 +98,8 @@ Status cuMemCreate(uint64_t* handle, size_t size, const AllocationProperties* pr
         if (properties->rdma_capable && !server().devices[gpu].gpu.gpudirect_model) return Status::InvalidValue;
         if (server().devices[gpu].gpu.mig) return Status::NotSupported;
         if (const int error = server().devices[gpu].gpu.driver_error) return static_cast<Status>(error);
-        const auto allocation = GpuAllocation::create(gpu, size, properties->rdma_capable);
+        const bool pinnable = properties->rdma_capable && !server().devices[gpu].gpu.own_context;
+        const auto allocation = GpuAllocation::create(gpu, size, pinnable);
         if (!allocation) return Status::OutOfMemory;
         const std::lock_guard lock(handles_mutex);
         handles[*handle = reinterpret_cast<uint64_t>(allocation.get())] = allocation;

@@ -28,6 +28,28 @@ def test_paths_that_the_gpu_driver_refuses_cost_no_context():
     assert [path["job"] for path in report["paths"] if path["state"] == "broken"] == [False, False]
 
 
+@pytest.mark.parametrize("own_context, contexts", [(False, 0), (True, 2)])
+def test_peer_memory_costs_contexts_only_where_the_driver_refuses_a_mapped_buffer(own_context, contexts):
+    report = check(two_rails({"dmabuf": False, "own_context": own_context})[0])
+    assert (report["verdict"], set(report["gpu_registration"].values())) == ("pass", {"peer-memory"})
+    assert report["driver_calls"].get("creating a GPU context", 0) == contexts
+
+
+def test_rnics_without_dma_buf_cost_only_the_context_of_the_export():
+    scenario, _ = two_rails()
+    change(scenario, [rnic["bdf"] for rnic in devices(scenario, "rnic")], dmabuf=False)
+    report = check(scenario)
+    assert (report["verdict"], report["driver_calls"]["creating a GPU context"]) == ("pass", 1)
+
+
+@pytest.mark.parametrize("kind, at, fields", [("hang", "gpu", {}), ("no_gpudirect", "gpu", {}),
+                                              ("slow", "pcie", {"gbps": 150}), ("corrupt", "pcie", {})])
+def test_peer_memory_without_a_context_shows_a_gpus_fault(kind, at, fields):
+    scenario, gpus = two_rails({"dmabuf": False})
+    report = check(scenario, "--timeout", "6", faults=[{"kind": kind, "at": f"{at}:{gpus[1]}", **fields}])
+    assert only_alarm(report, "fail")["suspects"] == [f"{at}:{gpus[1]}"]
+
+
 @pytest.mark.parametrize("peermem, route", [(True, "peer-memory"), (False, "dma-buf")])
 def test_amd_memory_goes_by_dma_buf_only_without_peer_memory(peermem, route):
     report = check(two_rails({"vendor": "amd", "peermem": peermem})[0])
