@@ -52,9 +52,6 @@ std::vector<Finding> record_run(State& state, const Invocation& call, Report& re
     const auto recurring = recurring_faults(history, run.proof, now);
     run.findings.insert(run.findings.end(), recurring.begin(), recurring.end());
     changes |= !recurring.empty() && !run.for_agent;
-    // A file that gave nothing may be damaged, and no finding may ever come to start it afresh.
-    changes |=
-        history.events.empty() && history.changes.empty() && kernel_files::exists(state.file_of(topics::history));
     if (changes) {
         state.update(topics::history, [&](History& stored) {
             extend_alarms(stored, state, now.time);
@@ -62,6 +59,7 @@ std::vector<Finding> record_run(State& state, const Invocation& call, Report& re
         });
     }
     if (!run.for_agent) added.insert(added.end(), recurring.begin(), recurring.end());
+    state.renew_damaged();
     for (auto& note : state.take_notes()) {
         if (std::ranges::count(assessment.not_checked, note.why, &NotChecked::why) == 0)
             assessment.not_checked.push_back(std::move(note));

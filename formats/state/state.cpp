@@ -79,7 +79,7 @@ State::Kept State::read(const TopicFile& topic, const Codec::Coder& content) {
         return Kept::usable;
     } catch (const std::exception& error) {
         note(fmt::format("{} cannot be used: {}", file.string(), error.what()));
-        return dynamic_cast<const LaterVersion*>(&error) != nullptr ? Kept::later_version : Kept::nothing;
+        return dynamic_cast<const LaterVersion*>(&error) != nullptr ? Kept::later_version : Kept::damaged;
     }
 }
 
@@ -105,6 +105,18 @@ void State::cannot_write(const TopicFile& topic, std::string_view cause) {
 void State::note(const std::string& why) {
     const std::lock_guard lock(notes_mutex_);
     add_once(notes_, why);
+}
+
+void State::note_damage(const TopicFile& topic, std::function<void()> renew) {
+    const std::lock_guard lock(notes_mutex_);
+    renewals_[topic.name] = std::move(renew);
+}
+
+void State::renew_damaged() {
+    std::unique_lock lock(notes_mutex_);
+    const auto renewals = std::exchange(renewals_, {});
+    lock.unlock();
+    for (const auto& [topic, renew] : renewals) renew();
 }
 
 std::vector<NotChecked> State::take_notes() {

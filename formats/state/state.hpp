@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <mutex>
 
 #include "base/files/folder_lock.hpp"
@@ -31,8 +33,13 @@ class State {
     template <typename Content>
     Content load(const Topic<Content>& topic) {
         Content content{};
-        return may_read(topic) && read(topic, coder_of(content)) == Kept::usable ? content : Content{};
+        const auto kept = may_read(topic) ? read(topic, coder_of(content)) : Kept::nothing;
+        if (kept == Kept::damaged) note_damage(topic, [this, topic] { update(topic, [](const Content&) {}); });
+        return kept == Kept::usable ? content : Content{};
     }
+
+    // Starts afresh each file that `load` found damaged. A healthy host may never have anything to write to it.
+    void renew_damaged();
 
     // Lets `change` edit the content while no other process can. Says whether the file now holds the result.
     template <typename Content, typename Change>
@@ -42,7 +49,7 @@ class State {
         Content content{};
         const auto kept = read(topic, coder_of(content));
         if (kept == Kept::later_version) return false;
-        if (kept == Kept::nothing) content = {};
+        if (kept == Kept::damaged) content = {};
         const auto before = kept == Kept::usable ? text_of(topic, coder_of(content)) : "";
         change(content);
         const auto text = text_of(topic, coder_of(content));
@@ -60,7 +67,7 @@ class State {
     std::vector<NotChecked> take_notes();
 
   private:
-    enum class Kept { usable, nothing, later_version };
+    enum class Kept { usable, nothing, damaged, later_version };
 
     static std::string text_of(const TopicFile& topic, const Codec::Coder& content);
     bool may_read(const TopicFile& topic) const;
@@ -69,10 +76,12 @@ class State {
     bool write(const TopicFile& topic, std::string_view text);
     void cannot_write(const TopicFile& topic, std::string_view cause);
     void note(const std::string& why);
+    void note_damage(const TopicFile& topic, std::function<void()> renew);
 
     std::filesystem::path folder_;
     std::mutex notes_mutex_;
     std::vector<std::string> notes_;
+    std::map<std::string, std::function<void()>> renewals_;  // by topic
 };
 
 }  // namespace hostprobe

@@ -9,7 +9,6 @@
 #include <map>
 #include <set>
 #include <sstream>
-#include <thread>
 #include <utility>
 
 #include "base/addresses/host_list.hpp"

@@ -47,7 +47,8 @@ def test_rnics_without_dma_buf_cost_only_the_context_of_the_export():
 def test_peer_memory_without_a_context_shows_a_gpus_fault(kind, at, fields):
     scenario, gpus = two_rails({"dmabuf": False})
     report = check(scenario, "--timeout", "6", faults=[{"kind": kind, "at": f"{at}:{gpus[1]}", **fields}])
-    assert only_alarm(report, "fail")["suspects"] == [f"{at}:{gpus[1]}"]
+    assert report["verdict"] == "fail"
+    assert [finding["suspects"] for finding in alarms(report)] == [[f"{at}:{gpus[1]}"]]
 
 
 @pytest.mark.parametrize("peermem, route", [(True, "peer-memory"), (False, "dma-buf")])

@@ -114,6 +114,12 @@ def test_a_damaged_history_withholds_no_drain_and_a_healthy_run_starts_it_afresh
     assert len(history(tmp_path)["removals"]) == 1
 
 
+@pytest.mark.parametrize("topic", ["neighbours", "parts", "rates", "devices", "counters"])
+def test_a_healthy_run_starts_any_damaged_file_afresh(tmp_path, topic):
+    (tmp_path / f"{topic}.json").write_text('{"format": "hostprobe-st')
+    assert [f"{topic}.json" in str(audit(small(), tmp_path)["not_checked"]) for _ in range(2)] == [True, False]
+
+
 def test_an_empty_list_does_not_pass_for_a_healthy_host(tmp_path):
     assert "typo does not exist" in said("history", "--state-dir", tmp_path / "typo")
     for standing in True, False:
