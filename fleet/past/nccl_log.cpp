@@ -108,6 +108,14 @@ std::optional<NcclError> rdma_error_in(std::string_view text) {
     return error;
 }
 
+// Mail, chat and web pages turn spaces into U+00A0.
+const std::string& with_plain_spaces(std::string& line) {
+    constexpr std::string_view no_break_space = "\xC2\xA0";
+    for (auto at = line.find(no_break_space); at != nowhere; at = line.find(no_break_space, at))
+        line.replace(at, no_break_space.size(), " ");
+    return line;
+}
+
 }  // namespace
 
 void NcclLog::add_line(std::string_view line) {
@@ -159,12 +167,12 @@ void NcclLog::read(const std::string& path) {
                 const auto end = std::min(rest.find('\n'), rest.substr(0, rest.find('\n')).find('\r'));
                 line += rest.substr(0, std::min(end, longest_log_line_bytes - line.size()));
                 if (end == nowhere) break;
-                add_line(line);
+                add_line(with_plain_spaces(line));
                 line.clear();
                 rest.remove_prefix(end + 1);
             }
         }
-        add_line(line);
+        add_line(with_plain_spaces(line));
     });
 }
 

@@ -187,6 +187,13 @@ def test_an_nccl_log_is_put_down_to_the_fabric_or_left_open(tmp_path):
         assert report["verdict"] == "unknown" and "not all of the job's hosts were monitored" in report["summary"]
 
 
+def test_an_nccl_log_that_was_pasted_from_a_web_page_reads_the_same(tmp_path):
+    log, pasted = nccl_log(tmp_path), tmp_path / "pasted.log"
+    pasted.write_bytes(log.read_bytes().replace(b" ", "\u00a0".encode()))
+    clean, other = (fleet([history(0), history(1)], "--nccl-log", file)["findings"] for file in (log, pasted))
+    assert clean and other == clean
+
+
 def test_what_an_nccl_log_lacks_is_asked_for(tmp_path):
     log = nccl_log(tmp_path)
     assert "at least 'http://h0'" in run(HOSTPROBE, "fleet", "--nccl-log", log).stderr
