@@ -42,9 +42,8 @@ std::string devices_audited(const Host& host, const Scope& scope) {
 }
 
 std::string what_passed(const Report& report, const Scope& scope) {
-    if (!report.traffic && !report.transfers.empty())
-        return "No wire is at fault: " + ports_loaded(report.loaded_ports);
-    if (!report.traffic && !report.probes.empty()) return "No wire is at fault: " + pairs_probed(report.probes);
+    if (!report.traffic && !report.transfers.empty()) return "No cable is slow: " + ports_loaded(report.loaded_ports);
+    if (!report.traffic && !report.probes.empty()) return "No cable fault was found: " + pairs_probed(report.probes);
     return report.traffic ? paths_tested(*report.traffic) : devices_audited(report.host, scope);
 }
 

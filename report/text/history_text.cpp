@@ -60,8 +60,8 @@ std::string evidence_text(const Finding& finding) {
     std::vector<std::string> facts;
     for (const auto& [name, fact] : finding.evidence)
         facts.push_back(
-            fmt::format("{}: {}", name, std::visit([](const auto& value) { return fact_text(value); }, fact)));
-    return joined(facts, "; ");
+            fmt::format("{}={}", name, std::visit([](const auto& value) { return fact_text(value); }, fact)));
+    return facts.empty() ? "" : "In the JSON report, this finding has " + joined(facts, "; ") + '.';
 }
 
 std::string earlier_episodes(const Finding& finding, WallTime removed, const std::vector<HistoryEvent>& events) {
