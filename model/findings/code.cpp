@@ -11,10 +11,6 @@ constexpr auto entries = [] {
     using namespace trait;
     return std::array{
 #define FINDING(enumerator, ...) CatalogueEntry{__VA_ARGS__},
-#include <fmt/format.h>
-
-#include "base/lists.hpp"
-#include "base/text/text.hpp"
 #include "model/catalogue/all.inc"
 #undef FINDING
     };
@@ -38,12 +34,6 @@ std::vector<CatalogueEntry> catalogue() {
     std::vector all(entries.begin(), entries.end());
     std::ranges::sort(all, {}, &CatalogueEntry::code);
     return all;
-}
-
-std::string unknown_code_text(std::string_view name) {
-    const auto near = near_matches(name, transformed(catalogue(), [](auto& row) { return std::string(row.code); }));
-    return fmt::format("no finding has the code '{}'. {}`hostprobe explain` lists them all.", name,
-                       near.empty() ? "" : fmt::format("Did you mean {}? ", joined(near, " or ")));
 }
 
 }  // namespace hostprobe
