@@ -9,11 +9,11 @@ namespace hostprobe {
 // Interpolates between ranks. `values` must not be empty.
 template <typename Value>
 Value quantile(std::vector<Value> values, double share) {
-    std::ranges::sort(values);
     const double rank = share * static_cast<double>(values.size() - 1);
-    const auto below = static_cast<std::size_t>(rank);
-    const auto above = std::min(below + 1, values.size() - 1);
-    return values[below] + (values[above] - values[below]) * (rank - static_cast<double>(below));
+    const auto below = values.begin() + static_cast<std::ptrdiff_t>(rank);
+    std::nth_element(values.begin(), below, values.end());
+    const auto above = below + 1 == values.end() ? below : std::min_element(below + 1, values.end());
+    return *below + (*above - *below) * (rank - std::floor(rank));
 }
 
 // The natural logarithm of the chance that so many are bad, at the rate which makes that likeliest.

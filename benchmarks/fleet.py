@@ -2,7 +2,7 @@
 """Times `hostprobe fleet` beside a bare parse of the same reports, by simdjson, nlohmann and Python.
 
 The reports are those of a simulated server with 8 RNICs, copied with noise. The traced ones have made-up flows over
-three tiers, with one lossy link.
+three tiers, with one lossy link. With --earlier, another build's `fleet` reads the same reports in the same run.
 """
 
 import json
@@ -91,13 +91,17 @@ def store(reports: Iterator[Json], folder: Path) -> dict[str, Path]:
     return {"files": folder / "files", "lines": folder / "lines"}
 
 
-def measure(binaries: Path, title: str, source: Path, count: int, runs: int, suspects: list[str]) -> None:
+def measure(binaries: Path, earlier: Path | None, title: str, source: Path, count: int, runs: int,
+            suspects: list[str]) -> None:
     output = source.with_name("fleet.json")
     parse = binaries / "../benchmarks/parse_reports"
-    turns = [(cost(binaries / "hostprobe", "fleet", source, "--json", output), cost(parse, "simdjson", source))
-             for _ in range(runs)]
-    own, simdjson = (min(costs) for costs in zip(*turns))
-    peers = simdjson, cost(parse, "nlohmann", source), cost(sys.executable, "-c", PYTHON, source)
+    commands: list[list[str | Path]] = [[binaries / "hostprobe", "fleet", source, "--json", output],
+                                        [parse, "simdjson", source]]
+    if earlier:
+        commands.append([earlier / "hostprobe", "fleet", source, "--json", source.with_name("earlier.json")])
+    turns = [[cost(*command) for command in commands] for _ in range(runs)]
+    own, simdjson, *others = (min(costs) for costs in zip(*turns))
+    peers = simdjson, cost(parse, "nlohmann", source), cost(sys.executable, "-c", PYTHON, source), *others
     result = json.loads(output.read_text())
     found = [name for finding in result["findings"] if finding["severity"] != "info" for name in finding["suspects"]]
     if len(result["hosts"]) != count or result["absent"] or found != suspects:
@@ -111,11 +115,13 @@ def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--hosts", type=int, nargs="+", default=[1000, 10000])
     parser.add_argument("--runs", type=int, default=3, help="the quickest counts")
+    parser.add_argument("--earlier", type=Path, help="folder of another build's programs")
     given = parser.parse_args()
     shape = json.loads((ROOT / "tests/accuracy/machines.json").read_text())["hgx-h100"]
     scenario = healthy("hgx-h100", shape, Random(1))
-    print("| Reports | Hosts | JSON | CPU | Wall | Memory | CPU over simdjson's | Over nlohmann's | Over Python's |")
-    print("|---" * 9 + "|")
+    peers = ["simdjson's", "nlohmann's", "Python's"] + ["the earlier build's"] * bool(given.earlier)
+    print("| Reports | Hosts | JSON | CPU | Wall | Memory |", *(f"CPU over {peer} |" for peer in peers))
+    print("|---" * (6 + len(peers)) + "|")
     kinds: list[tuple[str, Callable[[Json, int, Random], Iterator[Json]], list[str]]] = [
         ("check", checks, []), ("r2r", traces, [f"fabric:{LOSSY}"])]
     for command, make, suspects in kinds:
@@ -123,7 +129,7 @@ def main() -> None:
         for count in given.hosts:
             with tempfile.TemporaryDirectory() as folder:
                 for form, source in store(make(model, count, Random(1)), Path(folder)).items():
-                    measure(given.bin, f"`{command}`, {form}", source, count, given.runs, suspects)
+                    measure(given.bin, given.earlier, f"`{command}`, {form}", source, count, given.runs, suspects)
 
 
 if __name__ == "__main__":

@@ -34,8 +34,11 @@ std::string earlier_report(const fs::path& path) {
 
 // It is one of the inputs of `fleet`, whatever the command line says, and never its output.
 bool is_report_of_a_host(const fs::path& path) {
+    const auto text = earlier_report(path);
+    // The last report of a large fleet takes long to parse, and has this line as hostprobe writes it.
+    if (text.find("\n  \"command\": \"fleet\",\n") != std::string::npos) return false;
     try {
-        return read_report(earlier_report(path)).command != "fleet";
+        return read_report(text).command != "fleet";
     } catch (const InputError&) {
         return false;
     }

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <cstdlib>
 #include <system_error>
 
 #include "agent/jobs/gpu_use.hpp"
@@ -41,7 +42,10 @@ int main(int argc, char** argv) {
         if (!arguments.empty() && arguments.front() == far_end_command) return print_far_end(arguments);
         withdraw_earlier_reports(arguments);
         if (!arguments.empty() && arguments.front() == "track") exec_program(track_program(), argv + 1);
-        if (const auto status = run_command(parse_command_line(arguments))) return *status;
+        const auto call = parse_command_line(arguments);
+        if (const auto status = run_command(call)) return *status;
+        // A fleet only fills its heap, and faults on small pages take a tenth of its time.
+        if (call.command == Command::fleet) ::setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", 0);
         exec_program(beside_program(NETWORK_PROGRAM), argv);
     });
 }

@@ -47,8 +47,10 @@ Range add_ports(const ComparedHost& member, int kind, std::vector<CabledPort>& p
 
 int find_port(const std::vector<CabledPort>& ports, Range range, Word label) {
     const auto [name, number] = split_port(label);
-    for (int index = range.first; index < range.second; ++index) {
-        if (ports[index].position.second == number && ports[index].rnic->name == name) return index;
+    for (int index = range.first; index < range.second && !name.empty(); ++index) {
+        // Names mostly differ in their last letter, and this runs twice for each pair of a fleet.
+        const auto& own = ports[index].rnic->name;
+        if (own.ends_with(name.back()) && own == name && ports[index].position.second == number) return index;
     }
     return nowhere;
 }

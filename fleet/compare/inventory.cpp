@@ -37,7 +37,7 @@ void add_inferred(ComparedHost& member) {
     };
     for (const auto& path : member.host->paths) {
         add_rnic(path.rnic);
-        const auto gpu = Component::kind_of(path.endpoint) == Component::gpu ? address_in(path.endpoint) : std::nullopt;
+        const auto gpu = Component::is_of(Component::gpu, path.endpoint) ? address_in(path.endpoint) : std::nullopt;
         if (gpu && has_room() && member.gpu(path.endpoint) == nullptr)
             member.devices.push_back({.model = {.gpu = true}, .address = gpu});
     }
@@ -65,7 +65,7 @@ void add_lineages(ComparedHost& member) {
 
 Device* owner_of(ComparedHost& member, Word component) {
     const auto rest = Component::id_of(component);
-    const auto address = Component::kind_of(component) == Component::wire ? std::nullopt : address_in(component);
+    const auto address = Component::is_of(Component::wire, component) ? std::nullopt : address_in(component);
     const auto name = split_port(rest).first;
     const auto found = std::ranges::find_if(member.devices, [&](const Device& device) {
         return address ? device.address == address : device.name == name;
@@ -77,7 +77,7 @@ void add_settings(ComparedHost& member) {
     Word component;
     Device* owner = nullptr;
     for (const auto& setting : member.host->settings) {
-        if (Component::kind_of(setting.component) == Component::host) {
+        if (Component::is_of(Component::host, setting.component)) {
             if (setting.name == "server") member.server = setting.value;
             continue;
         }

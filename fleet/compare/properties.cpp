@@ -51,7 +51,7 @@ void add_device(const Device& device, Properties& properties) {
         }
     }
     for (const auto* setting : device.settings) {
-        const bool of_port = Component::kind_of(setting->component) == Component::wire;
+        const bool of_port = Component::is_of(Component::wire, setting->component);
         properties.push_back({{device.place, of_port ? PropertyType::port_setting : PropertyType::setting,
                                of_port ? split_port(setting->component).second : 0, setting->name},
                               {setting->value}});
@@ -70,7 +70,7 @@ void add_device(const Device& device, Properties& properties) {
 void list_properties(const ComparedHost& member, Properties& properties) {
     properties.clear();
     for (const auto& setting : member.host->settings) {
-        if (Component::kind_of(setting.component) == Component::host)
+        if (Component::is_of(Component::host, setting.component))
             properties.push_back({{.name = setting.name}, {setting.value}});
     }
     for (const auto& device : member.devices) {

@@ -48,7 +48,7 @@ std::vector<PathSample> samples_of(const ComparedHost& member) {
     for (const auto& path : member.host->paths) {
         if (!path.job.value_or(true)) continue;
         const auto* rnic = member.rnic(path.rnic);
-        const auto* device = Component::kind_of(path.endpoint) == Component::gpu ? member.gpu(path.endpoint) : rnic;
+        const auto* device = Component::is_of(Component::gpu, path.endpoint) ? member.gpu(path.endpoint) : rnic;
         if (rnic == nullptr || device == nullptr || rnic->place == no_place || device->place == no_place ||
             is_software(*rnic))
             continue;
@@ -170,7 +170,7 @@ void visit_platform_links(const HardwareGroup& kind, const ComparedHost& member,
     const auto& known = member.host->baseline;
     if (!known || member.devices.size() != kind.reference.devices.size()) return;
     for (const auto& [link, rate] : known->links) {
-        if (is_memory_or_socket(link) || Component::kind_of(link) == Component::nvlink)
+        if (is_memory_or_socket(link) || Component::is_of(Component::nvlink, link))
             visit(std::pair(known->memory_nodes, link), Gbps{rate});
     }
 }

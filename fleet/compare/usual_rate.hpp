@@ -19,7 +19,7 @@ UsualRate usual_rate(std::vector<Gbps> rates, bool touches_memory);
 
 // Of a name in a baseline's links.
 inline bool is_memory_or_socket(std::string_view link) {
-    return Component::kind_of(link) == Component::memory || Component::kind_of(link) == Component::socket;
+    return Component::is_of(Component::memory, link) || Component::is_of(Component::socket, link);
 }
 
 }  // namespace hostprobe::fleet_rules

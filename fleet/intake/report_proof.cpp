@@ -118,7 +118,7 @@ bool counts_agree(const ReportDigest& report) {
         for (const auto& path : host.paths) {
             if (!path.job.value_or(true)) continue;
             rnics += is_new(path.rnic) ? 1 : 0;
-            gpus += is_new(path.endpoint) && Component::kind_of(path.endpoint) == Component::gpu ? 1 : 0;
+            gpus += is_new(path.endpoint) && Component::is_of(Component::gpu, path.endpoint) ? 1 : 0;
         }
     }
     return gpus >= std::ssize(host.gpus) && rnics >= std::ranges::count(host.rnics, true, &RnicDigest::serves_jobs);

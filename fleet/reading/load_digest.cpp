@@ -127,7 +127,7 @@ void read_transfers(Element list, Words& words, HostDigest& host) {
     }
 }
 
-void read_pause_readings(Element list, Words& words, HostDigest& host) {
+[[gnu::flatten]] void read_pause_readings(Element list, Words& words, HostDigest& host) {
     for (const auto element : as<Array>(list)) {
         struct {
             RawText name, component;

@@ -193,7 +193,7 @@ class Digester {
         read_json(text, coder_of(host.subnet), JsonStyle::report);
     }
 
-    void read_identity(const RawReport& raw, HostDigest& host) {
+    [[gnu::flatten]] void read_identity(const RawReport& raw, HostDigest& host) {
         if (turn_to(raw.chassis)) {
             auto& chassis = host.chassis;
             read_fields(raw.chassis.value, [&](FieldReader& io) { chassis_fields(io, chassis); });
@@ -343,7 +343,7 @@ class Digester {
         return {path.rnic, path.endpoint, path.read, path.write, path.latency, path.job, faulty};
     }
 
-    void read_settings(Element element, ReportDigest& report) {
+    [[gnu::flatten]] void read_settings(Element element, ReportDigest& report) {
         auto& host = report.host;
         for_members(element, [&](Key component, Element settings) {
             const auto owner = words_.word(component.text);

@@ -59,7 +59,7 @@ void learn_link_counts(const Hosts& hosts, std::map<Component, int>& learned) {
     constexpr float most_links = 1000;
     for (const auto* host : hosts) {
         for (const auto& [name, active] : host->baseline->gpu_links) {
-            if (Component::kind_of(name) != Component::nvlink || !is_baseline_name(name)) continue;
+            if (!Component::is_of(Component::nvlink, name) || !is_baseline_name(name)) continue;
             const auto count = static_cast<int>(std::clamp(active, 0.0F, most_links));
             auto& kept = learned.try_emplace(Component::parse(name), count).first->second;
             kept = std::min(kept, count);

@@ -28,7 +28,7 @@ std::vector<ConfigEntry> at_least_one(const ConfigEntry& entry) {
 Component suspect_of(const ConfigEntry& entry) {
     const auto text = entry.text();
     const auto colon = text.find(':');
-    const auto kind = Component::kind_of(lower_case(text));
+    const auto kind = Component::parse(lower_case(text)).kind();
     if (kind == Component::unknown || colon == std::string::npos || colon + 1 == text.size())
         entry.refuse(
             fmt::format(R"('{}' is not a component: write it as a report does, as "pcie:0000:19:00.0")", text));

@@ -3,31 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 namespace hostprobe {
-
-namespace {
-
-// By Component::Kind.
-constexpr auto kind_names = std::to_array<std::string_view>(
-    {"bridge", "cpu", "fabric", "gpu", "host", "memory", "switch", "nvlink", "pcie", "rnic", "socket", "wire"});
-
-}  // namespace
 
 Component::Component(Kind kind, std::string_view id) : name_(kind_names.at(kind)), kind_(kind) {
     if (!id.empty()) name_.append(":").append(id);
     id_start_ = name_.size() - id.size();
 }
 
-Component::Kind Component::kind_of(std::string_view name) {
-    return static_cast<Kind>(std::ranges::find(kind_names, name.substr(0, name.find(':'))) - kind_names.begin());
-}
-
 Component Component::parse(std::string_view name) {
     Component parsed;
     parsed.name_ = name;
-    parsed.kind_ = kind_of(name);
+    parsed.kind_ = static_cast<Kind>(std::ranges::find(kind_names, parsed.kind_name()) - kind_names.begin());
     parsed.id_start_ = name.find(':') + 1;
     if (parsed.id_start_ == 0 && parsed.kind_ != unknown) parsed.id_start_ = name.size();
     return parsed;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <string>
 #include <vector>
@@ -35,7 +36,10 @@ class Component {
     // A name from another version is kept as it is, and its kind is unknown.
     static Component parse(std::string_view name);
     // These two read a name without a copy, for a fleet's millions.
-    static Kind kind_of(std::string_view name);
+    [[gnu::always_inline]] static constexpr bool is_of(Kind kind, std::string_view name) {
+        const auto word = kind_names.at(kind);
+        return name.starts_with(word) && (name.size() == word.size() || name[word.size()] == ':');
+    }
     static std::string_view id_of(std::string_view name) { return name.substr(name.find(':') + 1); }
 
     Kind kind() const { return kind_; }
@@ -54,6 +58,10 @@ class Component {
     std::strong_ordering operator<=>(const Component& other) const { return name_ <=> other.name_; }
 
   private:
+    // By Kind.
+    static constexpr auto kind_names = std::to_array<std::string_view>(
+        {"bridge", "cpu", "fabric", "gpu", "host", "memory", "switch", "nvlink", "pcie", "rnic", "socket", "wire"});
+
     std::string name_;
     std::size_t id_start_ = 0;
     Kind kind_ = unknown;
