@@ -2,17 +2,21 @@
 """Times each command through each of its outputs, from a small input to one beyond any real server's.
 
 The part `server` has the commands that test one host. The part `records` has those that read what a host or a fleet
-has recorded, or its configuration, on a usual input and on ten times that. All inputs are simulated or made up.
+has recorded, or its configuration, on a usual input and on ten times that. The part `cables` has `bandwidth`, where
+processes with one RNIC each act as hosts. All inputs are simulated or made up.
 """
 
 import importlib
 import json
 import re
+import shlex
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -30,6 +34,7 @@ SERVERS = {"1 GPU, 1 RNIC": (1, 1, "G5 N5"), "8 and 8": (2, 4, "G5 N5"), "16 and
            "32 and 64": (2, 16, "G5 N5 N5")}
 Words = list[str | Path]
 EVENTS, HOSTS, DROP_INS, LOG_LINES = 25, 100, 25, 40_000  # of the usual input
+CABLED_HOSTS = 4
 LOSSY_MINUTES, PEERS, SPINES = 12, 4, 4
 
 
@@ -208,8 +213,32 @@ def time_records(simulator: Simulator, folder: Path, runs: int) -> None:
         print(f"| {command} | {seconds} | {large[command]} |")
 
 
+def loaded_cables(simulator: Simulator, folder: Path, hosts: int) -> float:
+    """The time until the last host has its report. `fleet` must then pass them all."""
+    program = simulator.binaries / "hostprobe"
+    reports = Path(tempfile.mkdtemp(dir=folder))
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(hosts)]
+        peers = [f"127.0.0.1:{one.getsockname()[1]}" for one in sockets]
+    lines = [shlex.join([str(program), "bandwidth", "--devices", f"mlx5_{host}", "--host-name", f"h{host}", "--listen",
+                         own, "--peers", ",".join(peers), "--json", f"{reports}/{host}.json"])
+             for host, own in enumerate(peers)]
+    seconds, _ = simulator.run(shaped("cables", 2, hosts // 2, "G5 N5"), "sh", "-c", " & ".join([*lines, "wait"]))
+    joined = json.loads(subprocess.run([program, "fleet", reports, "--json", "-"], stdout=subprocess.PIPE,
+                                       check=False).stdout)
+    if joined["verdict"] != "pass":
+        raise SystemExit(f"bandwidth on {hosts} healthy hosts: {joined['verdict']}: {joined['summary']}")
+    return seconds
+
+
+def time_cables(simulator: Simulator, folder: Path, runs: int) -> None:
+    for hosts in CABLED_HOSTS, 10 * CABLED_HOSTS:
+        seconds = median(loaded_cables(simulator, folder, hosts) for _ in range(runs))
+        print(f"| `bandwidth` on {hosts} hosts | {seconds:.2f} |", flush=True)
+
+
 def main() -> None:
-    parts = {"server": time_server, "records": time_records}
+    parts = {"server": time_server, "records": time_records, "cables": time_cables}
     parser = options(__doc__)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", choices=parts, help="run this part alone")
