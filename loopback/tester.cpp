@@ -256,6 +256,12 @@ Setup LoopbackTester::prepare(const Testbed& testbed, WaitLimit patience) {
     for (const auto& [gpu, made] : gpus_) {
         auto& endpoint = setup.endpoints[gpu];
         endpoint.failure = failure_of_task(made.open);
+        // Where registration needed a context, its refusal is the GPU's own, and says nothing of GPUDirect.
+        const auto reaches = [&, gpu = gpu](const AdapterTasks& adapter) {
+            return !failure_of_task(adapter.gpus.at(gpu));
+        };
+        if (!endpoint.failure && std::ranges::none_of(adapters_, reaches))
+            endpoint.failure = made.open.get()->context_refusal();
         endpoint.known_idle = !endpoint.failure && made.known_idle.get();
         endpoint.gpudirect = endpoint.failure || made.open.get()->has_gpudirect();
         distrust_dma_buf(gpu, setup);

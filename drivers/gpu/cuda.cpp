@@ -35,7 +35,8 @@ class CudaGpu final : public Gpu {
     void enter() override { make_current(context_.get()); }
     bool has_gpudirect() const override { return gpudirect_; }
     std::optional<GpuAddress> mapped_buffer() override {
-        if (failure_of([&] { mapped_buffer_.get(); })) return std::nullopt;
+        // Without the shared context, a host on which CUDA can make none would pass.
+        if (failure_of([&] { mapped_buffer_.get(); }) || failure_of([&] { acquired_.get(); })) return std::nullopt;
         return mapped_buffer_.get();
     }
 

@@ -37,6 +37,11 @@ void Gpu::open(PciAddress address) {
                           failure->detail);
 }
 
+std::optional<Failure> Gpu::context_refusal() const {
+    if (context_buffer_.wait_for(Seconds(0)) != std::future_status::ready) return std::nullopt;
+    return failure_of([&] { context_buffer_.get(); });
+}
+
 GpuAddress Gpu::allocate(std::size_t bytes) {
     enter();
     GpuAddress address = 0;

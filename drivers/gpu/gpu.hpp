@@ -48,7 +48,9 @@ class Gpu {
     // Each is made at its first use, and a refusal is thrown to every caller.
     const DmaBuf& dma_buf(bool through_pcie) { return (through_pcie ? pcie_dma_buf_ : dma_buf_).get(); }
     GpuAddress context_buffer() { return context_buffer_.get(); }
-    // Memory that cost no context, where the driver gives such.
+    // Why there is no `context_buffer`, if one was asked for and refused. It makes no context.
+    std::optional<Failure> context_refusal() const;
+    // Memory that needs no context of this GPU's own, where the driver gives such.
     virtual std::optional<GpuAddress> mapped_buffer() { return std::nullopt; }
     // False only where the driver says that this model has none.
     virtual bool has_gpudirect() const { return true; }

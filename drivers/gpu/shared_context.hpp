@@ -11,8 +11,8 @@ namespace hostprobe {
 
 using GpuContext = std::shared_ptr<void>;
 
-// A context takes 70 ms and 525 MiB of an H100, and locks a job out of an exclusive GPU. Exporting a dma-buf needs a
-// current one, so the first GPU to ask makes it and shares it with the rest.
+// A context is slow to make, takes much of a GPU's memory, and locks a job out of an exclusive GPU. Exporting a dma-buf
+// needs a current one, so the first GPU to ask makes it and shares it with the rest.
 class SharedGpuContext {
   public:
     // The next GPU takes over from one that fails, or that outlasts `patience`: a hung GPU must not leave the others

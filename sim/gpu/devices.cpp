@@ -116,6 +116,7 @@ Status GpuDriver::retain_context(End gpu, const char* call) {
         const Gpu& device = server().devices[gpu].gpu;
         if (device.mig) return Status::NotSupported;
         if (device.driver_error != 0) return static_cast<Status>(device.driver_error);
+        if (device.context_error != 0) return static_cast<Status>(device.context_error);
         if (device.exclusive && !gpu_processes(gpu).empty()) return Status::Unavailable;
         auto stream = Stream::create(gpu, true);
         const std::lock_guard tables(mutex_);

@@ -27,7 +27,8 @@ Gpu read_gpu(const Fields& entry) {
             .idle_gen = entry.integer("idle_gen", 1, 6, 0),
             .wake_ms = entry.number("wake_ms", 0, 1e6, 0),
             .nvml_error = entry.integer("nvml_error", 0, 999, 0),
-            .driver_error = entry.integer("driver_error", 0, 999, 0)};
+            .driver_error = entry.integer("driver_error", 0, 999, 0),
+            .context_error = entry.integer("context_error", 0, 999, 0)};
 }
 
 Rnic read_rnic(const Fields& entry, const Server& server) {

@@ -83,8 +83,9 @@ struct Gpu {
     bool beside_rnic = false;  // shares a switch with some RNIC
     int idle_gen = 0;
     double wake_ms = 0;
-    int nvml_error = 0;    // the answer to each query about it
-    int driver_error = 0;  // the answer to each allocation and context on it
+    int nvml_error = 0;     // the answer to each query about it
+    int driver_error = 0;   // the answer to each allocation and context on it
+    int context_error = 0;  // the answer to each context on it
     bool peer_access = true;
     int bridge_links = 0;  // of a PCIe card in a server that has bridges: how many they connect
     GpuLinks links;

@@ -28,11 +28,27 @@ def test_paths_that_the_gpu_driver_refuses_cost_no_context():
     assert [path["job"] for path in report["paths"] if path["state"] == "broken"] == [False, False]
 
 
-@pytest.mark.parametrize("own_context, contexts", [(False, 0), (True, 2)])
-def test_peer_memory_costs_contexts_only_where_the_driver_refuses_a_mapped_buffer(own_context, contexts):
+@pytest.mark.parametrize("own_context, contexts", [(False, 1), (True, 2)])
+def test_peer_memory_costs_more_contexts_only_where_the_driver_refuses_a_mapped_buffer(own_context, contexts):
     report = check(two_rails({"dmabuf": False, "own_context": own_context})[0])
     assert (report["verdict"], set(report["gpu_registration"].values())) == ("pass", {"peer-memory"})
-    assert report["driver_calls"].get("creating a GPU context", 0) == contexts
+    assert report["driver_calls"]["creating a GPU context"] == contexts
+
+
+@pytest.mark.parametrize("error, verdict, codes", [(46, "unknown", []), (801, "unknown", []),
+                                                   (214, "fail", ["device.error"])])
+@pytest.mark.parametrize("without_dma_buf", ["gpu", "rnic"])
+def test_a_refused_context_is_not_taken_for_missing_gpudirect(without_dma_buf, error, verdict, codes):
+    scenario, gpus = two_rails()
+    change(scenario, [device["bdf"] for device in devices(scenario, without_dma_buf)], dmabuf=False)
+    change(scenario, gpus[1:], own_context=True, context_error=error)
+    report = check(scenario)
+    assert (report["verdict"], [finding["code"] for finding in alarms(report)]) == (verdict, codes)
+
+
+@pytest.mark.parametrize("dmabuf", [True, False])
+def test_a_host_on_which_cuda_makes_no_context_does_not_pass(dmabuf):
+    assert check(two_rails({"dmabuf": dmabuf, "context_error": 46})[0])["verdict"] == "unknown"
 
 
 def test_rnics_without_dma_buf_cost_only_the_context_of_the_export():
@@ -44,7 +60,7 @@ def test_rnics_without_dma_buf_cost_only_the_context_of_the_export():
 
 @pytest.mark.parametrize("kind, at, fields", [("hang", "gpu", {}), ("no_gpudirect", "gpu", {}),
                                               ("slow", "pcie", {"gbps": 150}), ("corrupt", "pcie", {})])
-def test_peer_memory_without_a_context_shows_a_gpus_fault(kind, at, fields):
+def test_peer_memory_on_a_mapped_buffer_shows_a_gpus_fault(kind, at, fields):
     scenario, gpus = two_rails({"dmabuf": False})
     report = check(scenario, "--timeout", "6", faults=[{"kind": kind, "at": f"{at}:{gpus[1]}", **fields}])
     assert report["verdict"] == "fail"
