@@ -133,10 +133,10 @@ FleetResult judge_past(const Invocation& call, const Config& config, const Fabri
     auto past = examine_past(histories, std::move(unread), period, words, rules, settings);
     require_a_report(past.reports);
     const auto answer = call.fleet.nccl_logs.empty() ? "" : add_cause_of_errors(past, log, histories, period);
+    apply_fleet_policy(config.policy, past.reports, past.causes.findings);
     // Each host's finding has times of its own.
     for (auto& found : past.causes.findings) found.may_be_shared = false;
     std::ranges::move(waived_findings(past.reports), std::back_inserter(past.causes.findings));
-    apply_fleet_policy(config.policy, past.reports, past.causes.findings);
     auto result = fleet_result_of(past.reports, std::move(past.causes), config.gate);
     if (result.verdict == Verdict::pass)
         result.summary = "No fault in the histories of " + counted(result.hosts.size(), "host");

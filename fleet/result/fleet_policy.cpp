@@ -9,6 +9,8 @@ namespace hostprobe {
 namespace {
 
 bool is_hosts_own_alarm(const FleetReports& reports, const FleetFinding& found) {
+    // The reports of a past period lack what a host saw only while probes were being lost.
+    if (found.may_be_shared && found.finding.severity != Severity::info) return true;
     const auto is_it = [&](const Finding& own) {
         return own.code == found.finding.code && own.severity != Severity::info;
     };

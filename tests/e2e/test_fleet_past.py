@@ -92,6 +92,16 @@ def test_what_a_host_had_waived_stays_waived(tmp_path):
     assert (report["verdict"], [one.get("waiver") for one in report["findings"]]) == ("pass", [seen["waiver"]])
 
 
+@pytest.mark.parametrize("at", [NIGHT + 2, NIGHT + 7200], ids=["while probes were lost", "later"])
+def test_the_fleets_waiver_does_not_cover_a_hosts_own_alarm(tmp_path, at):
+    histories = [history(n, windows=[window(n, NIGHT, "10.78.101.1")]) for n in range(4)]
+    histories[2]["events"] = [event("pcie.link_degraded", "pcie:0000:19:00.0", at)]
+    site = tmp_path / "site.toml"
+    site.write_text('[[waivers]]\ncode = "pcie.link_degraded"\nreason = "Known"\nuntil = 2099-01-01\n')
+    report = fleet(histories, "--since", "12h", "--config", site)
+    assert suspects(report) == [["fabric:10.78.101.1"], ["pcie:h2:0000:19:00.0"]]
+
+
 def test_a_host_that_nobody_watched_is_unknown():
     report = fleet([history(0), history(1, watched=[]), history(2, watched=[(NOW - 600, NOW)]),
                     history(3, watched=[(NOW - 86400, NIGHT), (NIGHT + 20, NOW)]),
