@@ -17,12 +17,12 @@ void compare_version(const std::vector<std::string>& accepted, std::string_view 
                                       fmt::format("the {} of {}", what, owners),
                                       "its version could not be read, so it was not compared with the declared one"});
     } else if (!matches_any(accepted, version)) {
-        auto& finding = result.findings.emplace_back(
-            finding_on(parts, Code::version_unexpected, Severity::warn,
-                       fmt::format("The {} is {}, and should be {}", what, version, joined(accepted, " or ")),
-                       fmt::format("The {} of {} is {}, but the configuration declares {}.", what, owners, version,
-                                   joined(accepted, " or ")),
-                       {{"version", version}, {"declared", accepted}}));
+        auto& finding = result.findings.emplace_back(finding_on(
+            parts, Code::version_unexpected, Severity::warn,
+            printable(fmt::format("The {} is {}, and should be {}", what, version, joined(accepted, " or "))),
+            fmt::format("The {} of {} is {}, but the configuration declares {}.", what, owners, version,
+                        joined(accepted, " or ")),
+            {{"version", version}, {"declared", accepted}}));
         finding.shorten_headline();
         if (parts.front().is(Component::rnic)) finding.affected = parts;
     }

@@ -35,7 +35,7 @@ class ErrorCounter {
     ErrorCounter(ManagementPort& management, const DirectedRoute& route, int port)
         : management_(management), port_(port) {
         if (const auto info = management.port_info(route, route.empty() ? port : 0)) lid_ = info->lid;
-        if (lid_ > 0) wide_ = management.has_wide_error_counters(lid_);
+        if (lid_ > 0 && lid_ <= last_unicast_lid) wide_ = management.has_wide_error_counters(lid_);
     }
 
     // Counters of one signal count the same events, so the largest stands for them.

@@ -12,6 +12,7 @@
 #include "base/files/files.hpp"
 #include "base/input_error.hpp"
 #include "base/process/spawn.hpp"
+#include "drivers/subnet/management_port.hpp"
 #include "formats/report/subnet_fields.hpp"
 #include "r2r/subnet/route_watch.hpp"
 
@@ -24,7 +25,6 @@ constexpr std::size_t most_routes_of_process = 8;
 constexpr std::size_t most_processes = 12;
 constexpr Seconds longest_tracing{3};
 constexpr Seconds longest_reading{1.5};
-constexpr int last_unicast_lid = 0xbfff;
 
 bool has_ended(pid_t process) { return await_exit(process, {}).has_value(); }
 

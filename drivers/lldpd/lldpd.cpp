@@ -46,7 +46,7 @@ class LldpdClient {
   private:
     using Handle = std::shared_ptr<void>;
 
-    // Each of the library's calls takes a null atom, and then gives nothing.
+    // The calls below take a null atom, and then give nothing. lldpctl_get_port does not.
     Handle atom(void* own) const {
         return {own, [this](void* done) { drop_(done); }};
     }

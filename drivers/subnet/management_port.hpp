@@ -13,6 +13,8 @@
 
 namespace hostprobe {
 
+constexpr int last_unicast_lid = 0xbfff;
+
 // The port by which a packet leaves each node, from the local adapter on. An empty route is that adapter.
 using DirectedRoute = std::vector<std::uint8_t>;
 constexpr std::size_t longest_directed_route = 63;
