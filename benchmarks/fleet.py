@@ -114,7 +114,7 @@ def measure(binaries: Path, earlier: Path | None, title: str, source: Path, coun
 def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--hosts", type=int, nargs="+", default=[1000, 10000])
-    parser.add_argument("--runs", type=int, default=3, help="the quickest counts")
+    parser.add_argument("--runs", type=int, default=7, help="the quickest counts")
     parser.add_argument("--earlier", type=Path, help="folder of another build's programs")
     given = parser.parse_args()
     shape = json.loads((ROOT / "tests/accuracy/machines.json").read_text())["hgx-h100"]

@@ -64,7 +64,7 @@ def compare(simulator: Simulator, title: str, scenario: Json, pairs: int, runs: 
     if "costs" not in scenario:
         print("  Driver calls:", ", ".join(f"{name} {count}" for name, count in report["driver_calls"].items()))
         return bool(peer) and median(own) <= MOST_SHARE_OF_PERFTEST * median(peer)
-    contexts = report["driver_calls"].get("creating a GPU context", 0)
+    contexts = report["driver_calls"]["creating a GPU context"]
     beyond = median(own) - (scenario["costs"]["cuda_init_ms"] + contexts * scenario["costs"]["gpu_context_ms"]) / 1000
     print(f"  {beyond:.3f} s beyond cuInit and {contexts} context(s)", flush=True)
     return bool(beyond <= MOST_SECONDS_BEYOND_DRIVER)
