@@ -119,7 +119,7 @@ std::string explanation(const Invocation& call) {
     if (code.starts_with("hostprobe:"))
         throw InputError("that is the reason of a drain. Run `hostprobe why` on the node.");
     if (const auto text = error_number_text(code, terminal)) return *text;
-    throw InputError(unknown_code_text(code));
+    throw InputError(unknown_code_text(*call.code));
 }
 
 }  // namespace
