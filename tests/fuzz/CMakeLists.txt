@@ -20,3 +20,10 @@ fuzzer(lldp collectors)
 fuzzer(messages net)
 fuzzer(mirror track)
 fuzzer(packet r2r)
+
+# The parsers of `track` call nothing in `agent`, which would bring most of the product into this build.
+if(HOSTPROBE_SANITIZE MATCHES "fuzzer")
+  get_target_property(libraries track INTERFACE_LINK_LIBRARIES)
+  list(REMOVE_ITEM libraries agent)
+  set_target_properties(track PROPERTIES INTERFACE_LINK_LIBRARIES "net;tomography;${libraries}" OPTIMIZE_DEPENDENCIES ON)
+endif()
