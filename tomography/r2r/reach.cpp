@@ -85,7 +85,8 @@ class Reach {
         std::erase(others, index);
         const auto partners = context_.labels(others);
         auto facts = counts_of(pairs);
-        if (end.sends != end.receives) {
+        // For a moment after its link returns, a port may send while its neighbours cannot reach it yet.
+        if (end.sends != end.receives && (end.link_losses == 0 || context_.evidence.continuous)) {
             facts["dead_direction"] = end.sends ? "receive" : "send";
             const auto* const how = end.sends ? "sends but does not receive" : "receives but does not send";
             return defect(Code::wire_one_way, Severity::fail, fmt::format("is dead in one direction: it {}", how),

@@ -25,6 +25,7 @@ struct TestHost {
         float delay_us = 0;
         float queue_us = 0;  // the mean wait, from `from` on
         std::string subnet;
+        int link_losses = 0;
     };
 
     TestHost(int ports, std::uint64_t seed) : wires(ports), noise(seed) {}
@@ -55,6 +56,7 @@ struct TestHost {
             }
         }
         log.summarise(sources, std::vector<Clock::time_point>(count, last_heard), evidence);
+        for (int end = 0; end < count; ++end) evidence.ends[end].link_losses = wires[end].link_losses;
         Assessment assessment;
         diagnose_r2r({.name = "h"}, settings, evidence, assessment);
         return assessment;
@@ -143,6 +145,14 @@ TEST_CASE("of two ports, either may be at fault") {
     CHECK(test_host.run().verdict() == Verdict::unknown);
     test_host.remembered = true;
     CHECK(said(test_host.run()) == "wire.one_way wire:n0/1 wire:n1/1");
+}
+
+TEST_CASE("a port that has lost its link is flapping, even if it ends the test unable to receive") {
+    TestHost test_host(5, 1);
+    test_host.wires[3] = {.loss_in = 1, .from = 3};
+    CHECK(said(test_host.run()) == "wire.one_way wire:n3/1");
+    test_host.wires[3].link_losses = 3;
+    CHECK(said(test_host.run()) == "wire.flapping wire:n3/1");
 }
 
 TEST_CASE("probes that a third host sends do not make a silent pair one-way") {
