@@ -9,8 +9,11 @@ check() { "${@:2}" "$bin/hostprobe" check --state-dir "/tmp/state-${1%_[0-9]*}" 
 
 check no_rnic
 pcie_rnics
-for n in $(seq 10); do check "healthy_$n"; done
-PERFTEST_OPTIONS="-n 100" benchmarks/perftest_pairs.sh rxe0:0 >"$RESULTS/perftest"
+# The emulator's speed varies, so perftest runs between the checks.
+for n in $(seq 10); do
+    check "healthy_$n"
+    ((n % 3)) || PERFTEST_OPTIONS="-n 100" benchmarks/perftest_pairs.sh rxe0:0 >>"$RESULTS/perftest"
+done
 
 check together_1 &
 check together_2

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from statistics import median
 
 import pytest
 from harness import BIN, ROOT, blocking, only_alarm, run, valid
@@ -31,9 +32,10 @@ def test_the_healthy_guest_passes_with_all_eight_paths_measured(report, name):
 
 
 def test_rates_are_within_a_factor_of_two_of_perftest(report, results):
-    peer = float((results / "perftest").read_text())
-    rates = sorted(p[key] for p in report("healthy_10")["paths"] for key in ("read_gbps", "write_gbps"))
-    assert peer / 2 < rates[len(rates) // 2] < peer * 2
+    peer = median(map(float, (results / "perftest").read_text().split()))
+    own = median(p[key] for n in range(1, 11) for p in report(f"healthy_{n}")["paths"]
+                 for key in ("read_gbps", "write_gbps"))
+    assert peer / 2 < own < peer * 2
 
 
 @pytest.mark.parametrize(("name", "why"), [("no_rnic", "no RNIC was found"), ("no_permission", "no permission"),
