@@ -11,7 +11,7 @@ namespace hostprobe {
 
 using GpuContext = std::shared_ptr<void>;
 
-// A context is slow to make, takes much of a GPU's memory, and locks a job out of an exclusive GPU. Exporting a dma-buf
+// A context is slow to make, takes hundreds of MiB, and locks a job out of an exclusive GPU. Exporting a dma-buf
 // needs a current one, so the first GPU to ask makes it and shares it with the rest.
 class SharedGpuContext {
   public:
